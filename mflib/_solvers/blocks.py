@@ -3,20 +3,23 @@
 import functools
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from numpy.lib.introspect import opt_func_info
 from threadpoolctl import ThreadpoolController
 
 from .._arguments.limits import check_pairs
 from .._arguments.values import Array
 
-# Entries in one block, which stays in cache. Tiles of 168 × 504 are the quickest found:
-# rows of 512 compete for the cache, and NumPy holds the interpreter lock on shorter tiles.
-BLOCK = 168 * 504
+# Entries in one block, which stays in cache. Tiles of 504 × 168 are the quickest found:
+# 512 rows compete for the cache, and NumPy holds the interpreter lock on smaller tiles.
+BLOCK = 504 * 168
 MAX_THREADS = 8
-WORTH_A_THREAD = 7.5e6  # multiply-adds; waking a thread costs a fifth of their time
+# Exponentials that repay the waking of a thread. Without AVX-512 they are 7 times slower.
+_SCALAR = "'current': 'baseline" in str(opt_func_info("^exp2$", "float64"))
+WORTH_A_THREAD = 120_000 if _SCALAR else 1_000_000
 
 # glibc gives freed memory back to the system unless it has seen a block half as large, and
 # fetching it again costs more than the arithmetic. This shows it one, and touches none.
@@ -35,22 +38,26 @@ def one_tile(rows: int, columns: int) -> bool:
     return max(rows, columns) <= _side()
 
 
-def tiles(
-    rows: int, columns: int, upper: bool = False, lower: bool = False
-) -> list[tuple[slice, slice]]:
-    """Cut a table, or just enough for its `upper` or `lower` triangle, into wide tiles.
+def tiles(rows: int, columns: int, lower: bool) -> list[tuple[slice, slice]]:
+    """Cut a table, or just enough for its `lower` triangle, into tall tiles.
 
-    In a square table, the diagonal of a band of rows lies within one of its tiles.
+    In the triangle, the first tile of each band of columns starts on the diagonal.
     """
     check_pairs(rows, columns)
     side = _side()
-    height = side if upper or lower else max(side, BLOCK // columns)
-    width = 3 * side * max(1, side // rows)
+    width = side if lower else side * max(1, 3 * side // rows)
+    height = 3 * side * max(1, side // columns)
     return [
         (a, b)
-        for a in _cut(rows, height)
-        for b in _cut(a.stop if lower else columns, width, a.start if upper else 0)
+        for b in _cut(columns, width)
+        for a in _cut(rows, height, b.start if lower else 0)
     ]
+
+
+def scratch() -> Array:
+    """Room for any one tile. Starting on a cache line saves a seventh of the time."""
+    room = np.empty(BLOCK + 7)
+    return room[-room.ctypes.data % 64 // 8 :]
 
 
 def by_rows(compute: Callable[[slice], Array], rows: int, columns: int) -> Array:
@@ -66,21 +73,24 @@ def by_rows(compute: Callable[[slice], Array], rows: int, columns: int) -> Array
     return result
 
 
-def summed(share: Callable[[slice], Array], blocks: int, cost: float) -> Array:
-    """The sum of `share(some of the blocks)` over all of them, at `cost` multiply-adds.
+def summed(share: Callable[[Sequence[int]], Array], blocks: int, entries: float) -> Array:
+    """The sum of `share(some of the blocks)` over all of them, with so many `entries`.
 
-    BLAS would spread only the products over its threads, and not the exponentials. So
-    we take as many threads as it has, and give each some whole blocks.
+    BLAS spreads only the products over its threads, and not the exponentials. So for many
+    of those, we take as many threads as it has, and give each some whole blocks.
     """
-    if blocks < 2 or cost < WORTH_A_THREAD:
-        return share(slice(None))
+    if blocks < 2 or entries < WORTH_A_THREAD:
+        return share(range(blocks))
     allowed = [library["num_threads"] for library in blas().info()] or [os.cpu_count() or 1]
     if (k := min(*allowed, MAX_THREADS, blocks)) == 1:
-        return share(slice(None))
+        return share(range(blocks))
+    # Dealt there and back, since the tiles of a triangle shrink as they go.
+    own, *hands = (
+        [*range(i, blocks, 2 * k), *range(2 * k - 1 - i, blocks, 2 * k)] for i in range(k)
+    )
     with blas().limit(limits=1):
-        pool = _helpers(os.getpid())
-        others = [pool.submit(share, slice(first, None, k)) for first in range(1, k)]
-        total = share(slice(0, None, k))
+        others = [_helpers(os.getpid()).submit(share, hand) for hand in hands]
+        total = share(own)
         for other in others:
             total += other.result()
         return total
@@ -89,7 +99,7 @@ def summed(share: Callable[[slice], Array], blocks: int, cost: float) -> Array:
 def mapped(M: Array, x: Array) -> Array:
     """M x_i for each row of x, where M is a matrix or a number."""
     if not M.ndim:
-        return M * x
+        return x if M == 1 else M * x
     if x.size * len(M) < BLOCK or len(x) < len(M):
         return x @ M.T
     with blas().limit(limits=1):  # once woken, its threads spin, and hold up `summed`
@@ -108,7 +118,7 @@ def _helpers(process: int) -> ThreadPoolExecutor:
 
 
 def _side() -> int:
-    """The least height of a full tile."""
+    """The least width of a full tile."""
     return math.isqrt(BLOCK // 3)
 
 

@@ -3,7 +3,8 @@
 The exponentials are most of the cost. Scores that are known to be moderate need no guard
 against overflow, and so go straight from one matrix product, through `exp`, to another,
 in tiles that stay in cache; if they are symmetric, each tile serves twice. Other scores
-go by whole rows, with each row's maximum taken out first.
+go by whole rows, with each row's maximum taken out first. Either way they are held in
+bits, s / log 2, since 2^s is quicker than e^s.
 """
 
 from collections.abc import Sequence
@@ -15,10 +16,11 @@ from scipy.spatial.distance import cdist
 
 from .._arguments.limits import check_exponent
 from .._arguments.values import Array
-from .blocks import by_rows, one_tile, row_blocks, summed, tiles
+from .blocks import by_rows, one_tile, row_blocks, scratch, summed, tiles
 
 MODERATE = 200.0  # e^200 is 1e87, which leaves room for the weights and the values
-TINY = -700.0  # exp is ten times slower below this, where it is taken as 0
+TINY = -1010  # 2^s is twenty times slower below this, where it is taken as 0
+BITS = 1 / np.log(2)
 
 
 class Scores:
@@ -29,41 +31,44 @@ class Scores:
     ) -> None:
         self.beta, self.x, self.y, self.hidden = beta, x, y, hidden
         self.shape = len(x), len(y)
-        self.left, self.right = beta * x, np.ascontiguousarray(y.T)
+        # In few dimensions, BLAS is twice as quick if the keys lie along the rows.
+        order: Literal["C", "F"] = "C" if y.shape[1] < 32 else "F"
+        self.left, self.right = x, np.multiply(beta * BITS, y.T, order=order)
         # No |s_ij| is larger, by Cauchy–Schwarz.
-        self.bound = (squares(self.left).max() * squares(y).max()) ** 0.5
+        top = squares(x).max()
+        self.bound = beta * top if x is y else (top * squares(beta * y).max()) ** 0.5
 
-    def block(self, rows: slice, columns: slice) -> Array:
-        """A part of the table, with nothing hidden yet."""
-        return self.left[rows] @ self.right[:, columns]
+    def block(self, rows: slice, columns: slice, room: Array | None = None) -> Array:
+        """A part of the table in bits, with nothing hidden yet. It may use `room`."""
+        left, right = self.left[rows], self.right[:, columns]
+        if room is not None:
+            room = room[: len(left) * right.shape[1]].reshape(len(left), -1)
+        return np.matmul(left, right, out=room)
 
     def hide(self, block: Array, offset: int, value: float) -> None:
         """Write `value` at the hidden keys of a block whose (0, offset) has i = j."""
         if self.hidden == "own":
             np.fill_diagonal(block[:, offset:], value)
         elif self.hidden == "later":
+            block = block[: block.shape[1]]  # any further rows see all of it
             seen = np.tri(len(block), block.shape[1], offset, dtype=bool)
             np.copyto(block, value, where=~seen)
 
     @cached_property
-    def symmetric(self) -> bool:
-        return self.hidden != "later" and np.array_equal(self.x, self.y)
+    def triangle(self) -> bool:
+        """Whether the mask, or else symmetry, makes the table's upper half needless."""
+        return self.hidden == "later" or self.x is self.y or np.array_equal(self.x, self.y)
 
     @cached_property
     def tiles(self) -> list[tuple[slice, slice]]:
-        """Those that neither symmetry nor the mask makes needless."""
-        return tiles(*self.shape, upper=self.symmetric, lower=self.hidden == "later")
+        return tiles(*self.shape, lower=self.triangle)
 
-    def cost(self, terms: Array) -> float:
-        """Of multiplying `terms` by the whole table, in multiply-adds; `exp` takes 24."""
-        return len(self.left) * (self.right.size + terms.size + 24 * len(terms))
-
-    def exp_tile(self, rows: slice, columns: slice) -> Array:
+    def exp_tile(self, rows: slice, columns: slice, room: Array | None = None) -> Array:
         """e^{s_ij} on one tile, if that cannot overflow."""
-        s = self.block(rows, columns)
-        tile = np.exp(s, out=s) if self.bound < -TINY else exp(s)
-        if columns.start <= rows.start < columns.stop:
-            self.hide(tile, rows.start - columns.start, 0.0)
+        s = self.block(rows, columns, room)
+        tile = np.exp2(s, out=s) if self.bound * BITS < -TINY else exp2(s)
+        if rows.start == columns.start:
+            self.hide(tile, 0, 0.0)
         return tile
 
     def exp_times(self, terms: Array, kept: Sequence[Array] = ()) -> Array:
@@ -73,19 +78,19 @@ class Scores:
             return (kept[0] if kept else self.exp_tile(slice(0, n), slice(0, m))) @ terms
 
         @np.errstate(all="ignore")  # a helper thread does not inherit the caller's
-        def share(some: slice) -> Array:
-            sums = np.zeros((n, *terms.shape[1:]))
-            for k in range(len(self.tiles))[some]:
+        def share(some: Sequence[int]) -> Array:
+            sums, room = np.zeros((n, *terms.shape[1:])), scratch()
+            for k in some:
                 rows, columns = self.tiles[k]
-                tile = kept[k] if k < len(kept) else self.exp_tile(rows, columns)
+                tile = kept[k] if k < len(kept) else self.exp_tile(rows, columns, room)
                 sums[rows] += tile @ terms[columns]
-                if self.symmetric and columns.stop > rows.stop:
-                    above = slice(max(rows.stop, columns.start), columns.stop)
-                    sums[above] += tile[:, above.start - columns.start :].T @ terms[rows]
-                del tile  # so that the next one takes its place in the cache
+                if self.triangle and self.hidden != "later" and rows.stop > columns.stop:
+                    below = slice(max(columns.stop, rows.start), rows.stop)
+                    sums[columns] += tile[below.start - rows.start :].T @ terms[below]
             return sums
 
-        return summed(share, len(self.tiles) - len(kept), self.cost(terms))
+        fresh = n * m // (1 + self.triangle) if len(kept) < len(self.tiles) else 0
+        return summed(share, len(self.tiles), fresh)
 
 
 class GaussianScores(Scores):
@@ -93,17 +98,18 @@ class GaussianScores(Scores):
 
     def __init__(self, beta: float, x: Array, y: Array) -> None:
         centre = y.mean(axis=0)
-        super().__init__(beta, x - centre, y - centre)
-        xx, yy = beta / 2 * squares(self.x), beta / 2 * squares(self.y)
+        q, k = x - centre, y - centre
+        super().__init__(beta, q, k)
+        xx, yy = beta / 2 * squares(q), beta / 2 * squares(k)
         self.x, self.y = x, y
         self.bound += xx.max() + yy.max()
-        self.left = np.column_stack([self.left, -xx, np.ones(len(x))])
-        self.right = np.vstack([self.right, np.ones(len(y)), -yy])
+        self.left = np.column_stack([q, -BITS * xx, np.ones(len(x))])
+        self.right = np.vstack([self.right, np.ones(len(y)), -BITS * yy])
 
-    def block(self, rows: slice, columns: slice) -> Array:
-        if self.bound < -TINY:  # expanding the square is faster, but costs digits
-            return super().block(rows, columns)
-        return -self.beta / 2 * cdist(self.x[rows], self.y[columns], "sqeuclidean")
+    def block(self, rows: slice, columns: slice, room: Array | None = None) -> Array:
+        if self.bound * BITS < -TINY:  # expanding the square is faster, but costs digits
+            return super().block(rows, columns, room)
+        return -self.beta / 2 * BITS * cdist(self.x[rows], self.y[columns], "sqeuclidean")
 
 
 class Kernel:
@@ -115,15 +121,13 @@ class Kernel:
         self.scores, self.log_p, self.softmax, self.log_Z = scores, log_p, softmax, log_Z
 
     def __matmul__(self, values: Array) -> Array:
-        if self.softmax:
-            sums = self._sums(_beside_ones(values))[1]
-            return sums[:, :-1] / sums[:, -1:]
         top, sums = self._sums(values.reshape(len(values), -1))
-        return (self._scale(top) * sums).reshape(-1, *values.shape[1:])
+        scale = 1 / sums[:, -1:] if self.softmax else self._scale(top)
+        return np.einsum("ik,ik->ik", scale, sums[:, :-1]).reshape(-1, *values.shape[1:])
 
     def moments(self, values: Array) -> tuple[Array, Array]:
         """log Σ_j p_j e^{s_ij}, and the mean of the values under those terms."""
-        top, sums = self._sums(_beside_ones(values))
+        top, sums = self._sums(values)
         return (top + np.log(sums[:, -1:]))[:, 0], sums[:, :-1] / sums[:, -1:]
 
     def log_sums(self) -> Array:
@@ -147,25 +151,31 @@ class Kernel:
         check_exponent(top.max())
         return np.exp(top)
 
-    def _sums(self, terms: Array) -> tuple[Array, Array]:
-        """Σ_j p_j e^{s_ij} terms_j = e^{top_i} sums_i, with `top` a column."""
-        scores, top = self.scores, self.log_p.max(keepdims=True)[:, None]
-        relative = self.log_p[:, None] - top
+    def _sums(self, values: Array) -> tuple[Array, Array]:
+        """Σ_j p_j e^{s_ij} (values_j, 1) = e^{top_i} sums_i, with `top` a column.
+
+        So one product gives both a numerator and its denominator.
+        """
+        scores, top = self.scores, self.log_p.max(keepdims=True)
+        relative, terms = self.log_p - top, np.empty((len(values), values.shape[1] + 1))
         # Under a mask, the lightest keys may be all that a row sees.
         if scores.bound <= MODERATE and not (scores.hidden and relative.min() < -MODERATE):
-            return top, scores.exp_times(np.exp(relative) * terms)
+            terms[:, -1] = p = np.exp(relative)
+            np.einsum("j,jk->jk", p, values, out=terms[:, :-1])
+            return top[:, None], scores.exp_times(terms)
 
+        terms[:, :-1], terms[:, -1] = values, 1
         blocks = row_blocks(*scores.shape)
 
         @np.errstate(all="ignore")
-        def share(some: slice) -> Array:
+        def share(some: Sequence[int]) -> Array:
             both = np.zeros((scores.shape[0], 1 + terms.shape[1]))
-            for rows in blocks[some]:
+            for rows in (blocks[k] for k in some):
                 both[rows, :1], A = self._rows(rows)
                 both[rows, 1:] = A @ terms
             return both
 
-        both = summed(share, len(blocks), 2 * scores.cost(terms))
+        both = summed(share, len(blocks), 2 * len(scores.x) * len(scores.y))
         return both[:, :1], both[:, 1:]
 
     def _rows(self, rows: slice) -> tuple[Array, Array]:
@@ -177,25 +187,17 @@ class Kernel:
         top = s.max(axis=1, keepdims=True)
         s -= top  # before the weights are added, or huge scores would swallow them
         if self.log_p.min() == self.log_p.max():
-            return top + self.log_p[0], exp(s)
-        s += np.maximum(self.log_p, -1e300)
+            return top / BITS + self.log_p[0], exp2(s)
+        s += BITS * np.maximum(self.log_p, -1e300)
         rest = s.max(axis=1, keepdims=True)
         s -= rest
-        return top + rest, exp(s)
+        return (top + rest) / BITS, exp2(s)
 
 
-def _beside_ones(values: Array) -> Array:
-    """One product with these columns gives both a numerator and its denominator."""
-    terms = np.ones((len(values), values.shape[1] + 1))
-    terms[:, :-1] = values
-    return terms
-
-
-def exp(s: Array, tiny: float = TINY) -> Array:
-    """e^s, in place, with 0 below e^tiny."""
-    alive = s > tiny
-    np.exp(s.clip(tiny, np.inf, out=s), out=s)  # twice as fast as np.maximum
-    s *= alive
+def exp2(s: Array, tiny: int = TINY) -> Array:
+    """2^s, in place, with 0 below 2^tiny."""
+    np.exp2(s.clip(tiny, np.inf, out=s), out=s)  # twice as fast as np.maximum
+    s -= 2.0**tiny
     return s
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arguments.values import Array, NotFinite
 from .blocks import by_rows
-from .kernel import GaussianScores, Kernel, Scores, exp
+from .kernel import BITS, GaussianScores, Kernel, Scores, exp2
 
 MAX_TABLE = 1000  # up to this many tokens, Newton's method may hold n × n tables
 KEPT_TILES = 10  # of the kernel, between iterations: under 7 MB. The rest are made again
@@ -116,7 +116,7 @@ def _balance(q: Array, k: Array, w: Array, g: Array, tol: float) -> Array:
             # The half-steps crawl, so take Newton's step: `change` has Jacobian BA − I.
             # Damping by error / 2 keeps every entry of the step below 2.
             log_P = f[:, None] + q @ k.T + g
-            A, B = exp(log_P + log_w, -100), exp((log_P + change).T + log_w, -100)
+            A, B = (exp2(BITS * (s + log_w), -144) for s in (log_P, (log_P + change).T))
             change = np.linalg.solve((1 + error / 2) * np.eye(n) - B @ A, change)
         elif error > 0.9 * previous:
             break
