@@ -21,10 +21,8 @@ window.MathJax = {
 
 // A formula cannot break. One that is longer than the line gets a line of its own, and
 // shrinks as far as it stays legible; beyond that it scrolls.
-function fitFormulas() {
-  const formulas = [...document.querySelectorAll(".math")].filter(
-    (f) => !f.closest(".wide"),
-  );
+function fitFormulas(within = document) {
+  const formulas = [...within.querySelectorAll(".math")].filter((f) => !f.closest(".wide"));
   for (const formula of formulas) {
     formula.classList.remove("long");
     formula.style.fontSize = "";
@@ -45,4 +43,4 @@ addEventListener("resize", () => {
   if (innerWidth !== fittedWidth) fitFormulas(); // a phone's height changes as it scrolls
   fittedWidth = innerWidth;
 });
-addEventListener("toggle", fitFormulas, true);
+addEventListener("toggle", ({ target }) => fitFormulas(target), true);
