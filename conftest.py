@@ -4,6 +4,7 @@ Solutions run with MFLIB_STRICT=1, under which a failed check raises, and nothin
 does. A cell that writes to stderr, as a warning does, fails.
 """
 
+import gc
 import tempfile
 
 import pytest
@@ -14,6 +15,7 @@ def _is_cell(item):
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # most figures then die young, which saves a tenth of the time
     if config.getoption("nbval_lax", False) or config.getoption("nbval", False):
         # A "python3" kernel in the user's home may belong to another environment.
         config.option.nbval_current_env = not config.option.nbval_kernel_name

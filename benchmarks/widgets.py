@@ -61,6 +61,11 @@ def demo(beta=4.0):
     return scene
 """
 EXPLORE = "view.explore(demo, beta=(4, 8, 0.1))"
+# What no quicker drawing could beat: it simulates, and then sends an old picture again.
+FLOOR = f"""
+old = view.picture.render(demo())
+view.demo.Demo.picture = lambda self, settings: simulate(**settings) and old
+{EXPLORE}"""
 SCRUB = "stored = simulate(4)\ninteract(lambda k=0: plain(*stored, k), k=(0, 60, 3));"
 CHANGE = "interact(lambda beta=4: plain(*simulate(beta), 60), beta=(4, 8, 0.1));"
 
@@ -141,6 +146,7 @@ def beside_interact(browser, lab, n: int) -> None:
         running(browser, lab, f"explore{n}", setup, EXPLORE) as root,
         running(browser, lab, f"scrub{n}", setup, SCRUB) as scrub,
         running(browser, lab, f"change{n}", setup, CHANGE) as change,
+        running(browser, lab, f"floor{n}", setup, FLOOR) as floor,
     ):
         idle = root.page.evaluate(FRAME_RATE)
         root.get_by_label("Play").click()
@@ -149,14 +155,20 @@ def beside_interact(browser, lab, n: int) -> None:
         root.page.keyboard.press("End")  # the frame that `interact` draws
         # In turns, so that a busy moment of the machine does not fall on one of them alone.
         rounds = [
-            (timed(scrub, TIMED), timed(change, TIMED), *three_kinds(root, 0, 4 * k + 5))
+            (
+                timed(scrub, TIMED),
+                timed(change, TIMED),
+                *three_kinds(root, 0, 4 * k + 5),
+                timed(floor, TIMED, 4 * k + 5),
+            )
             for k in range(MOVES)
         ]
     scrubbing, changing, *kinds = map(statistics.median, zip(*rounds, strict=True))
-    ours, theirs = [statistics.median(moves), *kinds], [scrubbing, *3 * [changing]]
+    ours, theirs = [statistics.median(moves), *kinds], [scrubbing, *4 * [changing]]
 
     print(f"| With {n} tokens | `interact` | `explore` | Ratio |\n|---|---|---|---|")
-    for title, old, new in zip(["scrubbing time", *KINDS], theirs, ours, strict=True):
+    titles = ["scrubbing time", *KINDS, "the same, if drawing took no time"]
+    for title, old, new in zip(titles, theirs, ours, strict=True):
         print(f"| {title.capitalize()} | {old:.0f} ms | {new:.1f} ms | {old / new:.1f}× |")
     exec(setup, names := {})
     alone = timeit.repeat(lambda: names["simulate"](5), lambda: time.sleep(1), number=1)

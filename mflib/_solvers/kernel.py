@@ -202,4 +202,4 @@ def exp2(s: Array, tiny: int = TINY) -> Array:
 
 
 def squares(x: Array) -> Array:
-    return np.einsum("ij,ij->i", x, x)
+    return np.vecdot(x, x)

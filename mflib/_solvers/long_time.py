@@ -57,7 +57,7 @@ class _Tokens:
             return np.zeros(1), np.zeros_like(x)
         log_p = np.log(self.weights)
         log_r, u = Kernel(Scores(self.beta, x, x, "own"), log_p).moments(x)
-        u -= np.einsum("ij,ij->i", x, u)[:, None] * x
+        u -= np.vecdot(x, u, keepdims=True) * x
         # Round-off alone must not tip a balanced token, such as one of two antipodes.
         u[np.abs(u).max(axis=1) < 1e-15 * (2 + self.beta)] = 0
         return log_r - np.logaddexp(log_r, self.beta + log_p) if self.softmax else log_r, u
@@ -81,13 +81,11 @@ class _Tokens:
 
     def log_pace(self, log_r: Array) -> float:
         """log(ds/dt), for the clock ds/dt = |r| + 1/end."""
-        top = log_r.max()
-        log_norm = top + np.log(np.sum(np.exp(2 * (log_r - top)))) / 2
-        return np.logaddexp(log_norm, -np.log(self.end))
+        return np.logaddexp(np.logaddexp.reduce(2 * log_r) / 2, -np.log(self.end))
 
     def positions(self, state: Array) -> Array:
         x = state[:-1].reshape(self.x.shape)
-        return x / np.sqrt(np.einsum("ij,ij->i", x, x))[:, None]
+        return x / np.sqrt(np.vecdot(x, x, keepdims=True))
 
     def derivative(self, s: float, state: Array) -> Array:
         """d/ds of the positions, and of the time gained since the solver started."""
@@ -95,7 +93,7 @@ class _Tokens:
         log_r, u = self.latest
         log_pace = self.log_pace(log_r)
         dx = np.exp(log_r - log_pace)[:, None] * u
-        return np.append(dx, np.exp(-log_pace - self.log_unit))
+        return np.concatenate([dx, np.exp(-log_pace - self.log_unit)], axis=None)
 
     def step(self, times: Array) -> list[Array]:
         """Take one step, and return the positions at those of `times` that it passes."""

@@ -161,6 +161,7 @@ main(sys.argv[2:])
 
 @pytest.mark.parametrize("writes", [2, 3, 5])
 @pytest.mark.parametrize("command", ["copy", "site"])
+@pytest.mark.slow
 def test_a_killed_run_is_finished_by_the_next(course, tmp_path, command, writes):
     def words(folder):
         return [command, str(tmp_path / folder), "--from", str(course)]

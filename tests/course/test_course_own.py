@@ -152,6 +152,7 @@ def test_site_in_an_edited_copy_publishes_that_copy(teach, tmp_path, monkeypatch
 
 
 @pytest.mark.browser
+@pytest.mark.slow
 def test_a_pdf_has_its_formulas_proofs_pictures_and_whole_lines(teach, tmp_path):
     try:
         find_chromium()

@@ -248,6 +248,7 @@ def test_files_that_cannot_be_marked_get_a_row(marked):
         assert note in row["notes"]
 
 
+@pytest.mark.slow
 def test_an_endless_loop_costs_one_cell_or_one_answer(tmp_path):
     forever = "import time\ndef scale(x):\n    while True: time.sleep(1)\n"
     row = mark_one(tmp_path, forever + CALLS[0], ROOT + "scale(1)", APPLY, timeout=3)

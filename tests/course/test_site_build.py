@@ -100,6 +100,7 @@ def test_a_failing_notebook_is_named_and_the_earlier_site_stays(course, tmp_path
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.slow
 def test_ctrl_c_stops_it_without_a_traceback(course, tmp_path):
     cell = "import os, time; os.kill(os.getppid(), 2); time.sleep(600)"
     notebook_of(course / "lectures/01_a.ipynb", cell)

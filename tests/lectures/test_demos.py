@@ -7,28 +7,19 @@ import pytest
 from support.lectures import NUMBERS, lecture
 from support.sweep import combinations, examine, sweep
 
-
-def lectures(quick=()):
-    return pytest.mark.parametrize(
-        "number",
-        [
-            pytest.param(
-                n,
-                marks=[pytest.mark.xdist_group(f"lecture{n}")]
-                + [pytest.mark.slow] * (n not in quick),
-            )
-            for n in NUMBERS
-        ],
-    )
+pytestmark = pytest.mark.parametrize(
+    "number",
+    [pytest.param(n, marks=pytest.mark.xdist_group(f"lecture{n}")) for n in NUMBERS],
+)
 
 
-@lectures(quick=["09"])
+@pytest.mark.slow
 def test_every_control_to_both_ends_and_every_preset(number):
     for demo in lecture(number).demos:
         sweep(demo)
 
 
-@lectures()
+@pytest.mark.slow
 def test_random_combinations_of_controls(number):
     for demo in lecture(number).demos:
         if len(demo.controls) > 1:
@@ -36,7 +27,6 @@ def test_random_combinations_of_controls(number):
                 examine(demo, settings)
 
 
-@lectures(quick=NUMBERS)
 def test_a_demo_with_a_run_button_has_a_progress_bar(number):
     for demo in lecture(number).demos:
         if demo.button:

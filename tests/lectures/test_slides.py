@@ -110,10 +110,8 @@ def walk(deck, slides, name):
     return found
 
 
-@pytest.mark.parametrize(
-    "number",
-    [pytest.param(n, marks=[] if n == "06" else pytest.mark.slow) for n in LECTURES],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("number", LECTURES)
 def test_every_slide_fits_and_reads(window, served, number):
     path = f"lectures/{LECTURES[number].stem}.ipynb"
     slides = slides_of(served.folder / path)

@@ -31,7 +31,8 @@ def reference_shares(n, d, beta, times, *, trials, seed, step=0.16):
             x = x + h / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
             x /= np.linalg.norm(x, axis=2, keepdims=True)
         cosines = x @ x.transpose(0, 2, 1)
-        shares[k] = ((cosines > 0.999).sum() - trials * n) / (trials * n * (n - 1))
-        if cosines.min() > 0.9999:
+        shares[k] = 1 - (cosines <= 0.999).sum() / (trials * n * (n - 1))
+        x = x[cosines.min(axis=(1, 2)) <= 0.9999]  # one tight cluster stays so
+        if not len(x):
             break
     return shares

@@ -18,6 +18,14 @@ FAULTS = {
     "change nothing": lambda ax, scene, k: (ax.plot([0, 1]), ax.set_title(f"k = {k}")),
     "another picture": lambda ax, scene, k: ax.plot([k, next(TICKS)]),
     "cut off": lambda ax, scene, k: (ax.plot([0, k]), ax.set_title("long " * 15 * k)),
+    "at the left": lambda ax, scene, k: (
+        ax.plot([0, k]),
+        ax.set_yticks([0], ["w" * 5 * k]),
+    ),
+    "at the right": lambda ax, scene, k: (
+        ax.plot([0, k], label="legend"),
+        ax.legend(loc=(0.5 * k, 0)),
+    ),
     "leave their axes": lambda ax, scene, k: (
         ax.set(xlim=(0, 1.5)),
         scene.points(ax, [[[0, 0]], [[k, 0]]]),
