@@ -85,7 +85,7 @@ def summed(share: Callable[[Sequence[int]], Array], blocks: int, entries: float)
     if (k := min(*allowed, MAX_THREADS, blocks)) == 1:
         return share(range(blocks))
     # Dealt there and back, since the tiles of a triangle shrink as they go.
-    own, *hands = (
+    *hands, own = (
         [*range(i, blocks, 2 * k), *range(2 * k - 1 - i, blocks, 2 * k)] for i in range(k)
     )
     with blas().limit(limits=1):

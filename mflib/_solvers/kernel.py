@@ -1,7 +1,7 @@
 """The matrix p_j e^{s_ij} behind all attention, multiplied without ever being held.
 
 The exponentials are most of the cost. Scores that are known to be moderate need no guard
-against overflow, and so go straight from one matrix product, through `exp`, to another,
+against overflow, and so go straight from one matrix product, through `exp2`, to another,
 in tiles that stay in cache; if they are symmetric, each tile serves twice. Other scores
 go by whole rows, with each row's maximum taken out first. Either way they are held in
 bits, s / log 2, since 2^s is quicker than e^s.
@@ -19,7 +19,7 @@ from .._arguments.values import Array
 from .blocks import by_rows, one_tile, row_blocks, scratch, summed, tiles
 
 MODERATE = 200.0  # e^200 is 1e87, which leaves room for the weights and the values
-TINY = -1010  # 2^s is twenty times slower below this, where it is taken as 0
+TINY = -920  # 2^s turns slow below this, where it is taken as 0
 BITS = 1 / np.log(2)
 
 

@@ -17,6 +17,7 @@ from mflib._solvers import kernel
 @pytest.mark.parametrize("block", [100, 3 * 53**2])  # many tiles, and just one
 def test_every_route_gives_the_formula(beta, case, d, block, monkeypatch, request):
     monkeypatch.setattr("mflib._solvers.blocks.BLOCK", block)
+    monkeypatch.setattr("mflib._solvers.blocks.WORTH_A_THREAD", 0)
     threads = threadpool_limits(1 if d == 3 else 3, "blas")
     request.addfinalizer(threads.restore_original_limits)
     rng, y = np.random.default_rng(d), uniform_sphere(53, d, seed=d)
@@ -32,6 +33,15 @@ def test_every_route_gives_the_formula(beta, case, d, block, monkeypatch, reques
         head = Attention(beta, kind, Q=Q, causal=causal)
         assert_allclose(head(mu, x) / scale, A @ y, atol=1e-11)
         assert_allclose(head.matrix(mu, x) / scale, A, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "queries, keys", [(1, 90_000), (90_000, 1), (7, 13_000), (13_000, 7), (169, 505)]
+)
+@pytest.mark.parametrize("d", [2, 40])
+def test_a_lopsided_table_gives_the_formula(queries, keys, d):
+    x, y = uniform_sphere(queries, d, seed=0), uniform_sphere(keys, d, seed=1)
+    assert_allclose(Attention(3)(y, x), softmax(3 * x @ y.T, axis=1) @ y, atol=1e-13)
 
 
 @pytest.mark.parametrize("beta", [1, 300])
