@@ -144,6 +144,7 @@ def test_the_walk_finds_planted_faults(window, served):
         assert any(fault.startswith(kind) for fault in found[number]), (number, found)
 
 
+@pytest.mark.slow
 class TestPresenting:
     @pytest.fixture(scope="class")
     @staticmethod

@@ -7,7 +7,7 @@ import pytest
 
 from support.notebook import PANEL, opened, write_notebook
 
-pytestmark = pytest.mark.xdist_group("player")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("player")]
 
 SETUP = """
 import sys, time
@@ -251,7 +251,6 @@ def test_with_a_button_changes_wait_and_the_bar_fills(running):
     assert demo.locator("progress").is_hidden() and not demo.locator(".mflib-due").count()
 
 
-@pytest.mark.slow
 def test_edits_errors_and_a_restart_leave_no_picture_unexplained(browser, served):
     name = write_notebook(served.folder / "b.ipynb", SETUP, EXPERIMENT, DEMO)
     with opened(browser, served, name) as notebook:
