@@ -57,7 +57,7 @@ class _Tokens:
             return np.zeros(1), np.zeros_like(x)
         log_p = np.log(self.weights)
         log_r, u = Kernel(Scores(self.beta, x, x, "own"), log_p).moments(x)
-        u -= np.vecdot(x, u, keepdims=True) * x
+        u -= np.vecdot(x, u)[:, None] * x
         # Round-off alone must not tip a balanced token, such as one of two antipodes.
         u[np.abs(u).max(axis=1) < 1e-15 * (2 + self.beta)] = 0
         return log_r - np.logaddexp(log_r, self.beta + log_p) if self.softmax else log_r, u
@@ -85,7 +85,7 @@ class _Tokens:
 
     def positions(self, state: Array) -> Array:
         x = state[:-1].reshape(self.x.shape)
-        return x / np.sqrt(np.vecdot(x, x, keepdims=True))
+        return x / np.sqrt(np.vecdot(x, x))[:, None]
 
     def derivative(self, s: float, state: Array) -> Array:
         """d/ds of the positions, and of the time gained since the solver started."""
