@@ -2,8 +2,6 @@
 
 import hashlib
 import warnings
-from contextlib import contextmanager
-from unittest.mock import patch
 
 import matplotlib as mpl
 import numpy as np
@@ -12,10 +10,9 @@ from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.quiver import Quiver
-from matplotlib.transforms import Bbox
 
 from mflib.view import Choice, Points, Text
-from mflib.view.picture import render
+from mflib.view.picture import render, renderer
 from mflib.view.style import styled
 
 OTHER_TEXT = r"It costs $5 and $6: a_b^c \frac <b>café</b> 猫 🙂"
@@ -88,11 +85,10 @@ def examine(demo, settings):
     with warnings.catch_warnings(action="error"), styled():
         try:
             scene = demo.scene(settings)
-            with _written() as texts:
-                picture = render(scene)
+            picture = render(scene)
         except Exception as error:
             raise AssertionError(f"{where} raised {error!r}") from error
-        problems = [*_cut_off(scene.fig, texts), *_escaped(scene, picture)]
+        problems = [*_cut_off(scene.fig), *_escaped(scene, picture)]
     digest = hashlib.sha256(picture.data)
     for array in _plotted(scene.fig):
         if not np.isfinite(array).all():
@@ -126,25 +122,9 @@ def _numbers(artist):
     return arrays + ([np.where(artist.Umask, np.nan, 0)] if type(artist) is Quiver else [])
 
 
-@contextmanager
-def _written():
-    """The boxes of the texts drawn. `get_tightbbox` would lay them all out again."""
-    boxes, draw = [], mpl.text.Text.draw
-
-    def noting(text, renderer):
-        draw(text, renderer)
-        if text.get_visible() and text.get_text():
-            boxes.append(mpl.text.Text.get_window_extent(text, renderer))
-
-    with patch.object(mpl.text.Text, "draw", noting):
-        yield boxes
-
-
-def _cut_off(fig, texts):
-    frames = [ax.bbox for ax in fig.axes if ax.get_visible()]
-    box = Bbox.union([fig.bbox, *frames, *texts]).transformed(
-        fig.dpi_scale_trans.inverted()
-    )
+def _cut_off(fig):
+    size = fig.bbox.size
+    box = fig.get_tightbbox(renderer(*(round(pixels) for pixels in size)))
     width, height = fig.get_size_inches()
     over = {"left": -box.x0, "bottom": -box.y0, "right": box.x1 - width}
     for side, inches in (over | {"top": box.y1 - height}).items():

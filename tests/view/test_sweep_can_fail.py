@@ -26,6 +26,10 @@ FAULTS = {
         ax.plot([0, k], label="legend"),
         ax.legend(loc=(0.5 * k, 0)),
     ),
+    "at the top": lambda ax, scene, k: (
+        ax.set(ylim=(0, 1.5)),
+        ax.plot([0, k], clip_on=False),
+    ),
     "leave their axes": lambda ax, scene, k: (
         ax.set(xlim=(0, 1.5)),
         scene.points(ax, [[[0, 0]], [[k, 0]]]),
