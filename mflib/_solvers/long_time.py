@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from .._arguments.limits import MAX_FUSED_TOKENS, MAX_WORK, work
 from .._arguments.values import Array, norm
 from .groups import joined
-from .kernel import Kernel, Scores
+from .kernel import Kernel, Scores, squares
 
 TOL = 1e-9  # error of one step: well below MET, or a cluster would never get that tight
 MET = 1e-6  # tokens this close, and still closing, are fused
@@ -85,7 +85,7 @@ class _Tokens:
 
     def positions(self, state: Array) -> Array:
         x = state[:-1].reshape(self.x.shape)
-        return x / np.sqrt(np.vecdot(x, x))[:, None]
+        return x / np.sqrt(squares(x))[:, None]
 
     def derivative(self, s: float, state: Array) -> Array:
         """d/ds of the positions, and of the time gained since the solver started."""
